@@ -1,6 +1,6 @@
-"""The fast path: torch's own cells, handed to torch's whole-sequence operators.
+"""The fast path: torch's own cells, handed to whole-sequence operators.
 
-Those operators (oneDNN's, for a float32 LSTM) take a rectangle of frames and know nothing of
+Those operators (torch's, and our own for a GRU) take a rectangle of frames and know nothing of
 lengths. So the rows are sorted, longest first, and covered by a few rectangles, each with fewer
 rows than the one before. A row that ends inside a rectangle runs on over zeros, and its final ``h``
 is read from the outputs. An LSTM's ``c`` is not among the outputs, so one more input feature marks
@@ -16,6 +16,7 @@ from torch.nn.modules import module as torch_module
 
 from companion.rnn.batch import Batch
 from companion.rnn.cells import Cell, StackedCells, has_torch_forward, same_container
+from companion.rnn.gru import gru_states
 from companion.rnn.modes import is_plain_call
 from companion.rnn.nest import Nest
 
@@ -150,10 +151,13 @@ def _run_layer(
     }
     h, *rest = (part.index_select(0, layout.order).unsqueeze(0) for part in initial)
     outputs = []
-    if not isinstance(cell, nn.LSTMCell):
-        operator: Any = torch.gru if isinstance(cell, nn.GRUCell) else torch.rnn_tanh
+    if isinstance(cell, nn.GRUCell):
         for block in blocks:
-            output, h = operator(block, h[:, : block.shape[1]], weights, **options)
+            outputs.append(h := gru_states(block, h[-1, : block.shape[1]], weights))
+        return outputs, None
+    if isinstance(cell, nn.RNNCell):
+        for block in blocks:
+            output, h = torch.rnn_tanh(block, h[:, : block.shape[1]], weights, **options)  # type: ignore[call-overload]
             outputs.append(output)
         return outputs, None
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.nn.utils import parametrizations, prune
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 from companion import rnn
 from companion.rnn import dynamic as dynamic_module
@@ -100,8 +101,9 @@ def test_float32_with_axes_of_size_one_and_odd_strides(cell_type, lengths, width
     assert_close(run(cell), run(looped(cell)))
 
 
-def test_a_batch_of_realistic_size():
-    cell, lengths = nn.LSTMCell(40, 64), torch.randint(1, 101, (32,))
+@pytest.mark.parametrize("cell_type", [nn.LSTMCell, nn.GRUCell])
+def test_a_batch_of_realistic_size(cell_type):
+    cell, lengths = cell_type(40, 64), torch.randint(1, 101, (32,))
     assert len(fused_module._rectangles(sorted(lengths.tolist(), reverse=True))) > 1
     x = spoil_padding(torch.randn(32, 100, 40), lengths, torch.inf)
     actual = with_gradients(rnn.dynamic_rnn(cell, x, lengths), x, cell)
@@ -130,6 +132,39 @@ def test_frozen_weights_eval_mode_and_a_loss_on_part_of_the_result(fused_calls):
         )
         assert_close(fast, slow)
     assert len(fused_calls) == 3
+
+
+@pytest.mark.parametrize("frozen", ["nothing", "weight_ih", "weight_hh", "bias_hh", "inputs"])
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_grus_own_backward_pass_takes_a_batch_of_gradients(fused_calls, frozen, create_graph):
+    cell, x = nn.GRUCell(3, 4).double(), torch.randn(7, 9, 3).double().requires_grad_()
+    first = torch.randn(4, 7).double().requires_grad_()
+    tensors = {"inputs": x, "first": first, **dict(cell.named_parameters())}
+    tensors.pop(frozen, torch.zeros(1)).requires_grad_(False)
+    above = torch.randn(5, 7, 9, 4).double()
+
+    def gradients(runner):
+        outputs, _ = rnn.dynamic_rnn(runner, x, LENGTHS, first.T)
+        how = {"is_grads_batched": True, "create_graph": create_graph}
+        return torch.autograd.grad(outputs, [*tensors.values()], above, **how)
+
+    assert_near(gradients(cell), gradients(looped(cell)), TOLERANCE[torch.float64])
+    assert len(fused_calls) == 1
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_gru_under_checkpointing_with_gates_that_saturate(reentrant):
+    cell, x = nn.GRUCell(3, 4).double(), (1e4 * torch.randn(7, 9, 3).double()).requires_grad_()
+
+    def gradients(run):
+        cell.zero_grad()
+        (outputs := run(x)).square().sum().backward()
+        return outputs, [weight.grad.clone() for weight in cell.parameters()]
+
+    def fast(x):
+        return checkpoint(rnn.dynamic_rnn, cell, x, LENGTHS, use_reentrant=reentrant)[0]
+
+    assert_close(gradients(fast), gradients(lambda x: rnn.dynamic_rnn(looped(cell), x, LENGTHS)[0]))
 
 
 def override_forward(cell):
