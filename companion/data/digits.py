@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from companion.checks import integer_array, one_of, whole_number
 
@@ -82,20 +81,18 @@ def _batch(
     random: np.random.RandomState,
 ) -> DigitStrings:
     """Lays each list of image numbers out as a string, with random gaps."""
-    strings, transcripts = [], []
-    for chosen in choices:
-        gaps = np.r_[0, random.randint(_MAX_GAP + 1, size=len(chosen) - 1)]
-        starts = _SIDE * np.arange(len(chosen)) + gaps.cumsum()
-        columns = np.zeros((starts[-1] + _SIDE, _SIDE), np.float32)
-        columns[starts[:, None] + np.arange(_SIDE)] = images[chosen]
-        strings.append(torch.from_numpy(columns))
-        transcripts.append(torch.from_numpy(digits[chosen] + 1).long())
-    return DigitStrings(
-        pad_sequence(strings, batch_first=True),
-        torch.tensor([len(string) for string in strings]),
-        pad_sequence(transcripts, batch_first=True),
-        torch.tensor([len(transcript) for transcript in transcripts]),
-    )
+    strings, gaps = [], []
+    for string in choices:
+        strings.append(string)
+        gaps += [0, *random.randint(_MAX_GAP + 1, size=len(string) - 1).tolist()]
+    sizes, chosen = np.array([len(string) for string in strings]), np.concatenate(strings)
+    used = np.arange(sizes.max()) < sizes[:, None]
+    widths, targets = np.zeros((2, *used.shape), np.int64)
+    widths[used], targets[used] = _SIDE + np.array(gaps), digits[chosen] + 1
+    ends, rows = widths.cumsum(axis=1), used.nonzero()[0]
+    frames = np.zeros((len(sizes), ends.max(), _SIDE), np.float32)
+    frames[rows[:, None], ends[used][:, None] - _SIDE + np.arange(_SIDE)] = images[chosen]
+    return DigitStrings(*map(torch.tensor, (frames, widths.sum(axis=1), targets, sizes)))
 
 
 def digit_strings(count: int, split: str = "train", *, seed: int = 0) -> DigitStrings:
@@ -134,16 +131,18 @@ def handwritten(transcripts: Iterable[Any], split: str = "train", *, seed: int =
     [[2, 3, 4], [10]]
     """
     random, images, digits = _source(split, seed)
-    images_of, choices = [np.flatnonzero(digits == digit) for digit in range(10)], []
+    strings = []
     for row, given in enumerate(transcripts):
         tokens = integer_array(given, f"transcripts[{row}]")
-        if tokens.ndim != 1 or not len(tokens) or ((tokens < 1) | (tokens > 10)).any():
+        if tokens.ndim != 1 or not len(tokens) or tokens.min() < 1 or tokens.max() > 10:
             raise ValueError(
                 f"transcripts[{row}] is {tokens.tolist()}, but must be a list of one or more "
                 "tokens in 1..10; the digit d is the token d + 1"
             )
-        pools = [images_of[token - 1] for token in tokens]
-        choices.append(np.array([pool[random.randint(len(pool))] for pool in pools]))
-    if not choices:
+        strings.append(tokens - 1)
+    if not strings:
         raise ValueError("transcripts is empty, but must hold at least one")
-    return _batch(choices, images, digits, random)
+    wanted, counts = np.concatenate(strings), np.bincount(digits)
+    places = (counts.cumsum() - counts)[wanted] + random.randint(counts[wanted])
+    chosen = digits.argsort(kind="stable")[places]
+    return _batch(np.split(chosen, np.cumsum([*map(len, strings)])[:-1]), images, digits, random)
