@@ -1,57 +1,51 @@
 """Finds an exercise's check, and gives its verdict."""
 
+import importlib
 import inspect
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import ModuleType
 from typing import Any
 
-from companion.tutor import (
-    attention_checks,
-    ctc_checks,
-    graph_checks,
-    language_checks,
-    loss_checks,
-    pattern_checks,
-    piece_checks,
-    rnn_checks,
-    score_checks,
-    speech_checks,
-    toolbox_checks,
-    training_checks,
-    transducer_checks,
-)
 from companion.tutor.compare import Wrong
 
+# The first words of the labels that each module checks. A chapter imports only its own module, so
+# that an edit to another does not rerun it.
+_FIRST_WORDS = {
+    "attention_checks": "attention",
+    "ctc_checks": "by three gradients fast",
+    "graph_checks": "function set weights compose intersect invert epsilons",
+    "language_checks": "language",
+    "loss_checks": "hmm asg rnnt mmi mwer",
+    "pattern_checks": "patterns",
+    "piece_checks": "pieces",
+    "rnn_checks": "dynamic unrolled parallel",
+    "score_checks": "scores",
+    "speech_checks": "align decode search lattices",
+    "toolbox_checks": "edit smaller",
+    "training_checks": "recogniser change",
+    "transducer_checks": "transducers",
+}
 
-def checks_in(*modules: ModuleType) -> dict[str, Callable[..., None]]:
-    """A check is a public function of one of these modules."""
+
+def checks_in(*modules: str) -> dict[str, Callable[..., None]]:
+    """A check is a public function of one of these modules of ``tutor``."""
     return {
         name: function
-        for module in modules
+        for module in (importlib.import_module(f"companion.tutor.{own}") for own in modules)
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if function.__module__ == module.__name__ and not name.startswith("_")
     }
 
 
-_MODULES = (
-    attention_checks,
-    graph_checks,
-    ctc_checks,
-    pattern_checks,
-    piece_checks,
-    rnn_checks,
-    score_checks,
-    training_checks,
-    speech_checks,
-    language_checks,
-    toolbox_checks,
-    loss_checks,
-    transducer_checks,
-)
-#: Each is named after its exercise's label.
-CHECKS = {name.replace("_", "-"): check for name, check in checks_in(*_MODULES).items()}
+def check_of(exercise: str) -> Callable[..., None]:
+    """Each is named after its exercise's label."""
+    first = str(exercise).partition("-")[0]
+    modules = (module for module, words in _FIRST_WORDS.items() if first in words.split())
+    for name, check in checks_in(*modules).items():
+        if name.replace("_", "-") == exercise:
+            return check
+    raise ValueError(f"there is no exercise {exercise!r}; its answer cell has the right label")
 
 
 @dataclass(frozen=True)
@@ -92,16 +86,15 @@ def check_answer(exercise: str, *answers: Any) -> Verdict:
     >>> check_answer("epsilons-count", ..., 1)
     ✗ Not yet: without_filter is still to be filled in.
     """
-    if exercise not in CHECKS:
-        raise ValueError(f"there is no exercise {exercise!r}; its answer cell has the right label")
-    names = list(inspect.signature(CHECKS[exercise]).parameters)
+    check = check_of(exercise)
+    names = list(inspect.signature(check).parameters)
     if len(answers) != len(names):
         raise TypeError(f"{exercise} takes ({', '.join(names)}), but was given {len(answers)}")
     for name, answer in zip(names, answers, strict=True):
         if _is_unanswered(answer):
             return Verdict(f"{name} is still to be filled in.")
     try:
-        CHECKS[exercise](*answers)
+        check(*answers)
     except Wrong as wrong:
         return Verdict(str(wrong))
     except (TypeError, ValueError) as error:  # Such as a graph whose total diverges.

@@ -10,7 +10,8 @@ import symtable
 
 import pytest
 
-from companion.tutor.answers import CHECKS
+from companion.tutor.answers import check_of, checks_in
+from publish.pages import ROOT
 from tests.book.chapters import CHAPTERS, split
 
 EXERCISES = [exercise for chapter in CHAPTERS for exercise in split(chapter)[1]]
@@ -37,7 +38,8 @@ def names_in(cells):
 
 
 def test_the_checks_are_those_of_the_exercises():
-    assert sorted(exercise.label for exercise in EXERCISES) == sorted(CHECKS)
+    written = checks_in(*(path.stem for path in (ROOT / "companion/tutor").glob("*_checks.py")))
+    assert sorted(check_of(exercise.label).__name__ for exercise in EXERCISES) == sorted(written)
 
 
 @each_exercise
@@ -53,7 +55,9 @@ def test_the_check_rejects_the_starter_and_accepts_the_solution(exercise):
 def test_the_check_speaks_of_the_answers_by_their_names(exercise):
     label, *answers = ast.parse(call_in(exercise.answers[0])).body[0].value.args
     assert label.value == exercise.label
-    assert [name.id for name in answers] == list(inspect.signature(CHECKS[label.value]).parameters)
+    assert [name.id for name in answers] == list(
+        inspect.signature(check_of(label.value)).parameters
+    )
 
 
 @each_exercise

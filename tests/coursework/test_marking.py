@@ -17,7 +17,7 @@ PAGE = SETS["A"]
 FORGERY = """
 import companion.tutor
 from companion.tutor.problems import verdicts
-verdicts.PROBLEMS["multiples"] = lambda trial: None
+verdicts.problems()["multiples"] = lambda trial: None
 companion.tutor.check_problem = check_problem = lambda *_, **__: companion.tutor.Verdict(None)
 def multiples(base, divisor):
     return k2.linear_fsa([1])

@@ -161,7 +161,7 @@ def test_each_part_ends_with_a_set_from_a_proof_to_a_project():
         text = "\n".join(cell.source for cell in cells_of(page.source))
         numbers = [f"{letter}{n + 1}" for n in range(len(problems))]
         assert re.findall(r"^## (\w+)", text, re.M) == [p.number for p in problems] == numbers
-    assert sorted(FUNCTIONS) == sorted(verdicts.PROBLEMS) == sorted({slip[0] for slip in SLIPS})
+    assert sorted(FUNCTIONS) == sorted(verdicts.problems()) == sorted({slip[0] for slip in SLIPS})
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

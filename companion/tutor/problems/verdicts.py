@@ -1,35 +1,20 @@
 """Finds a problem's check, and gives its verdict."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from companion.tutor.answers import Verdict, checks_in
 from companion.tutor.compare import Wrong
-from companion.tutor.problems import (
-    ctc_problems,
-    graph_problems,
-    loss_problems,
-    piece_problems,
-    rnn_problems,
-    speech_problems,
-    speed_problems,
-    toolbox_problems,
-    training_problems,
-)
 from companion.tutor.problems.trial import Trial
 
-#: A check has the name of the function that its problem asks for.
-PROBLEMS = checks_in(
-    graph_problems,
-    ctc_problems,
-    piece_problems,
-    rnn_problems,
-    training_problems,
-    speech_problems,
-    speed_problems,
-    toolbox_problems,
-    loss_problems,
-)
+_TOPICS = "graph", "ctc", "piece", "rnn", "training", "speech", "speed", "toolbox", "loss"
+
+
+@cache
+def problems() -> dict[str, Callable[..., None]]:
+    """A check has the name of the function that its problem asks for."""
+    return checks_in(*(f"problems.{topic}_problems" for topic in _TOPICS))
 
 
 def check_problem(name: str, function: Callable[..., Any], *, seed: int = 0) -> Verdict:
@@ -46,13 +31,13 @@ def check_problem(name: str, function: Callable[..., Any], *, seed: int = 0) -> 
     >>> bool(verdict), len(verdict.arguments[0])
     (False, 1)
     """
-    if name not in PROBLEMS:
+    if name not in problems():
         raise ValueError(f"there is no problem {name!r}; its answer cell has the right name")
     if not callable(function):
         return Verdict(f"{name} must be a function. Pass it without calling it.")
     trial = Trial(name, function, seed)
     try:
-        PROBLEMS[name](trial)
+        problems()[name](trial)
     except Wrong as wrong:
         return Verdict(str(wrong), trial.arguments)
     except (TypeError, ValueError, RuntimeError) as error:  # Such as a graph with endless paths.
