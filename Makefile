@@ -12,6 +12,8 @@ SOURCES = $(READY) $(wildcard *.md *.yml LICENSE _build/runs/*) \
 
 # Jupyter starts its kernel as plain `python`, which must be the environment's.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# A run starts a hundred processes, and each would otherwise parse the whole package.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: book test lint lab marks outputs test-browser bench clean
 .NOTPARALLEL:
@@ -28,11 +30,9 @@ $(BUILT): $(SOURCES)
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going
 	mv _build/begun $@
 
-# The last line holds the kernels as users get them, with no bounds checks, to their own source.
 test: lint $(WITH)peers $(WITH)speech
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 	$(BIN)/python -m publish.outputs --check
-	$(BIN)/pytest tests/kernels/test_both_ways.py
 
 lint: $(WITH)lint
 	$(BIN)/ruff check .

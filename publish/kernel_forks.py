@@ -7,7 +7,11 @@ from typing import Any
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 
+from publish.garbage import collect_garbage_seldom
+
 _SLOW = [
+    "publish.pages",  # Each fork runs the main module again, which imports these two.
+    "nbclient",
     "ipykernel.kernelapp",
     "IPython.core.completerlib",
     "torch",
@@ -15,14 +19,17 @@ _SLOW = [
     "scipy.sparse.csgraph",
     "matplotlib.pyplot",
     "matplotlib.backends.backend_agg",
+    "torch._dynamo",  # Every optimiser imports it.
+    "sklearn.datasets",
 ]
 _context: Any = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-_context.set_forkserver_preload(_SLOW)
 
 
 def _serve(connection_file: str, folder: str) -> None:
     from ipykernel.kernelapp import IPKernelApp
 
+    collect_garbage_seldom()
+    multiprocessing.set_start_method(None, force=True)  # As in any other kernel.
     os.chdir(folder)
     parent = f"--IPKernelApp.parent_handle={os.getppid()}"
     IPKernelApp.launch_instance(["-f", connection_file, parent, "--log-level=ERROR"])
@@ -46,6 +53,7 @@ class _Fork(_context.Process):
 
 class _Provisioner(LocalProvisioner):
     async def launch_kernel(self, cmd: list[str], **options: Any) -> Any:
+        _context.set_forkserver_preload(_SLOW)
         fork: Any = _Fork(target=_serve, args=(cmd[cmd.index("-f") + 1], options["cwd"]))
         fork.start()
         self.process, self.pid = fork, fork.pid

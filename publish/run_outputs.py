@@ -6,6 +6,7 @@ from typing import Any
 import nbformat
 from sphinx.application import Sphinx
 
+from publish.garbage import collect_garbage_seldom
 from publish.runs import CORES, executed, notebooks
 
 _texts: dict[Path, str] = {}
@@ -31,6 +32,7 @@ def _write_side_by_side(app: Sphinx, env: Any) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
+    collect_garbage_seldom()
     app.connect("builder-inited", _run)
     app.connect("env-get-outdated", _outdated)
     app.connect("env-updated", _write_side_by_side)

@@ -31,13 +31,14 @@ _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",  # The chapters fill the cores between them.
     "MPLBACKEND": "module://matplotlib_inline.backend_inline",
 }
-# The file of each module of the package, and of the top of every other.
+# The file of each module of the package, and of the top of every other. Each has its own line,
+# since nbclient's time grows as the square of a line's length.
 _LIST_IMPORTS = """
 import json, sys
 print(json.dumps([
     vars(module).get("__file__") for name, module in [*sys.modules.items()]
     if ("." not in name or name.startswith("companion.")) and hasattr(module, "__dict__")
-]))
+], indent=0))
 """
 
 

@@ -1,9 +1,14 @@
+import gc
 import importlib.util
 import os
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+
+from publish.garbage import collect_garbage_seldom
+
+collect_garbage_seldom()
 
 # Seeded, so that a failure repeats; no deadline, since a first call compiles its kernels.
 settings.register_profile(
@@ -45,3 +50,7 @@ ENGINES = [
 @pytest.fixture(scope="session", params=ENGINES)
 def engine(request):
     return request.param
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each gc.collect() goes through all that was imported.

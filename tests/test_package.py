@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from publish.wheel import build_wheel
+from tests.own_process import printed_by
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = [
@@ -42,6 +44,7 @@ def module_name(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
+@cache
 def import_graph():
     files = {module_name(path): path for path in SOURCES}
     imports = {name: set() for name in files}
@@ -139,16 +142,6 @@ def installed(tmp_path_factory):
     return site
 
 
-def run_outside_the_checkout(site, code, **env):
-    env = {**os.environ, "PYTHONPATH": str(site), "PATH": "", **env}
-    env.pop("NUMBA_CACHE_DIR", None)
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=site.parent, env=env, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.split()
-
-
 def test_the_wheel_draws_and_has_its_data_with_no_extra(installed):
     code = """
 import sys
@@ -158,7 +151,11 @@ import companion as k2
 from companion import ctc, data, lm, rnn, speech, tutor, viz
 print(k2.__file__, "<svg" in k2.ctc_topo(2)._repr_svg_(), data.clip("cards-002").log_probs.ndim)
 """
-    location, drawn, dimensions = run_outside_the_checkout(installed, code)
+    env = os.environ | {"PYTHONPATH": str(installed), "PATH": ""}
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, cwd=installed.parent, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    location, drawn, dimensions = done.stdout.split()
     assert Path(location).is_relative_to(installed) and (drawn, dimensions) == ("True", "2")
 
     def files(root):
@@ -168,39 +165,44 @@ print(k2.__file__, "<svg" in k2.ctc_topo(2)._repr_svg_(), data.clip("cards-002")
     assert files(installed) == files(ROOT)
 
 
+KERNEL_CALL = """
+import os, tempfile
+tempfile.tempdir = None
+import companion as k2
+from companion.kernels.graphs.walks import _group
+assert k2.__file__.startswith(os.getcwd())
+assert k2.arc_sort(k2.linear_fsa([1])).num_arcs == 2
+print(len(_group.stats.cache_hits), len(_group.stats.cache_misses))
+"""
+
+
+def compiles(site, **env):
+    """Whether a new process has to compile a kernel, and does not load it."""
+    counts = printed_by(KERNEL_CALL, site, NUMBA_CACHE_DIR=None, PATH="", **env)
+    return {"1 0": False, "0 1": True}[counts.strip()]
+
+
 def test_kernels_are_cached_when_neither_the_install_nor_the_home_is_writable(installed, tmp_path):
     # A file in a folder's place stops every user, where permissions would not stop root.
     site, blocked = shutil.copytree(installed, tmp_path / "site"), tmp_path / "file"
     shutil.rmtree(site / "companion/kernels/graphs/__pycache__", ignore_errors=True)
     for path in (site / "companion/kernels/graphs/__pycache__", blocked):
         path.touch()
-    code = """
-import companion as k2
-from companion.kernels.graphs.walks import _group
-k2.arc_sort(k2.linear_fsa([1]))
-print(len(_group.stats.cache_hits), len(_group.stats.cache_misses))
-"""
     env = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked), "TMPDIR": str(tmp_path)}
-    assert run_outside_the_checkout(site, code, **env) == ["0", "1"]
-    assert run_outside_the_checkout(site, code, **env) == ["1", "0"]
-
-
-KERNEL_CALL = """
-import companion as k2
-from companion.kernels.graphs.walks import _group
-print(k2.arc_sort(k2.linear_fsa([1])).num_arcs, len(_group.stats.cache_misses))
-"""
+    assert compiles(site, **env)
+    assert not compiles(site, **env)
+    assert list(tmp_path.glob("companion-kernels-*/**/*.code"))
 
 
 def test_a_damaged_or_outdated_cache_is_compiled_again(installed, tmp_path):
     site = shutil.copytree(installed, tmp_path / "site")
     kernels = site / "companion/kernels"
-    assert run_outside_the_checkout(site, KERNEL_CALL)[0] == "2"
+    compiles(site)
     for path in kernels.rglob("*.code"):
         os.truncate(path, 100)
-    assert run_outside_the_checkout(site, KERNEL_CALL) == ["2", "1"]
-    for edited, misses in [("runtime/wide.py", "0"), ("runtime/jit.py", "1")]:
+    assert compiles(site)
+    for edited, is_imported in [("runtime/wide.py", False), ("runtime/jit.py", True)]:
         with open(kernels / edited, "a") as source:
             source.write("# upgraded\n")
-        assert run_outside_the_checkout(site, KERNEL_CALL) == ["2", misses]
+        assert compiles(site) == is_imported
     assert len(list(kernels.rglob("walks._group.*"))) == 1

@@ -51,7 +51,8 @@ def touches(svg):
         for path in (part for part in parts if part.tag == f"{SVG}path"):
             if path.get("fill") != "none" or path.get("stroke-width") == "0" or not rings:
                 continue
-            gaps = np.array([_gaps(_points(path), ring) for ring in rings])
+            points = _points(path)
+            gaps = np.array([_gaps(points, ring) for ring in rings])
             # Its own states are those at its ends, where an arrowhead may lie between.
             own = [rings[end.argmin()] for end in (gaps[:, 0], gaps[:, -1]) if end.min() < 18]
             near = {_centre(rings[at]) for at in np.flatnonzero(gaps.min(axis=1) < NEAR)}

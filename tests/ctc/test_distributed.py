@@ -12,6 +12,7 @@ from torch import nn
 
 import companion as k2
 from companion import ctc, data, rnn
+from tests.own_process import START_METHOD
 
 WORLD_SIZE = 2
 ROWS = 6
@@ -80,7 +81,7 @@ def test_two_processes_give_the_gradients_of_one(tmp_path):
     unshared = gradients(recogniser(seed=0), slice(0, None, WORLD_SIZE))
     assert not any(map(torch.allclose, expected[0], unshared[0]))
 
-    torch.multiprocessing.spawn(work, (tmp_path,), nprocs=WORLD_SIZE)
+    torch.multiprocessing.start_processes(work, (tmp_path,), WORLD_SIZE, start_method=START_METHOD)
 
     for rank in range(WORLD_SIZE):
         found = torch.load(tmp_path / f"{rank}.pt")

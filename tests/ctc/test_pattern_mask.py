@@ -5,9 +5,7 @@ import math
 import pickle
 import random
 import re
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +14,7 @@ import torch
 import companion as k2
 from companion import ctc, reference
 from companion.ctc.tokens import pattern_mask
+from tests.own_process import printed_by
 
 BYTES = ctc.Pieces([*(bytes([byte]) for byte in range(256)), None], end=256)
 LETTERS = ["</s>", "a", "b", "ab", "ba", "<unk>"]
@@ -318,9 +317,7 @@ with pytest.raises(ValueError, match="does not allow"):
 
 
 def test_on_a_device_a_step_reads_nothing_back():
-    root = Path(__file__).resolve().parents[2]
-    done = subprocess.run([sys.executable, "-c", ON_A_DEVICE], cwd=root, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
+    assert printed_by(ON_A_DEVICE) == ""
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -9,7 +9,7 @@ import torch
 from benchmarks import prefixes as benchmark
 from companion import ctc, reference
 from companion.dense import log_algebra
-from tests.dense.test_devices import printed_by
+from tests.own_process import printed_by
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,27 +13,23 @@ from benchmarks import gpu
 from benchmarks.losses import Size
 from companion.dense import torch_ops
 from companion.fst.devices import upload
+from tests.own_process import ROOT, printed_by
 
-ROOT = Path(__file__).resolve().parents[2]
 CPU, SMALL = torch.device("cpu"), [Size(2, 9, 5, 3)]
 
 
-def printed_by(code):
-    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def test_the_gpu_command_needs_only_the_numerical_libraries():
-    output = printed_by("""
+    code = """
 import runpy, sys
 absent = "graphviz pygraphviz matplotlib optree jiwer rapidfuzz praatio xopen pynini sklearn"
 absent += " webencodings"
 sys.modules.update(dict.fromkeys(absent.split()))
 sys.argv[1:] = ["gpu"]
 runpy.run_module("benchmarks", run_name="__main__")
-""")
-    assert output.count("| ok |") >= 8 and "WRONG" not in output
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("| ok |") >= 8 and "WRONG" not in done.stdout
 
 
 def test_the_gpu_command_finds_a_wrong_gradient(monkeypatch):

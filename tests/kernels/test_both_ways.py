@@ -5,6 +5,7 @@ import pkgutil
 import tempfile
 from pathlib import Path
 
+import numba
 import pytest
 import torch
 
@@ -13,6 +14,7 @@ from benchmarks import small_jobs
 from companion import ctc, data, kernels, lm, losses
 from companion.kernels.graphs import pair_walk
 from companion.kernels.runtime import jit, uncompiled
+from tests.own_process import printed_by
 
 
 def noise(*shape):
@@ -94,14 +96,16 @@ JOBS = [*small_jobs.JOBS.values(), extreme_losses, large_lattice, cycles, hashed
 JOBS += [products, stream, half_precision, written_model, keywords, search_with_epsilons]
 
 
-def test_each_kernel_gives_the_same_bits_either_way(monkeypatch):
+def compare_both_ways():
+    """Prints the number of kernels and helpers compared. It leaves them all uncompiled."""
+    assert not numba.config.BOUNDSCHECK
     compiled, reached = [repr(job()) for job in JOBS], set()
 
     def plainly(kernel, *arguments):
         reached.update(name for name, _ in uncompiled._translated(kernel).parts)
         return uncompiled.run(kernel, *arguments)
 
-    monkeypatch.setattr(jit._Kernel, "__call__", plainly)
+    jit._Kernel.__call__ = plainly
     for job, expected in zip(JOBS, compiled, strict=True):
         assert repr(job()) == expected, job.__name__
 
@@ -109,3 +113,10 @@ def test_each_kernel_gives_the_same_bits_either_way(monkeypatch):
     values = (value for name in names for value in vars(importlib.import_module(name)).values())
     sources = (value.py_func for value in values if isinstance(value, jit._Helper))
     assert {f"{source.__module__}.{source.__name__}" for source in sources} - reached == set()
+    print(len(reached))
+
+
+def test_each_kernel_gives_the_same_bits_either_way():
+    """As users get them, with no bounds checks. Uncompiled, Python checks every index."""
+    code = "from tests.kernels.test_both_ways import compare_both_ways; compare_both_ways()"
+    assert int(printed_by(code, NUMBA_BOUNDSCHECK=None)) > 50

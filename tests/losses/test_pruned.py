@@ -11,10 +11,10 @@ from torch.testing import assert_close
 
 import companion as k2
 from benchmarks import pruning
-from benchmarks.measure import in_new_process
 from companion import losses
 from tests.dense.test_engine import frames
 from tests.losses.pruned_cases import CASES, answer
+from tests.own_process import printed_by
 
 RECORDED = json.loads(Path(__file__).with_name("k2_pruned_answers.json").read_text())
 TYPES = st.sampled_from(["regular", "modified"])
@@ -247,7 +247,7 @@ print(counts["reads"], step.pruned(k2), usual, counts["reads"])
 
 
 def test_on_a_device_only_the_ranges_are_read_back():
-    by_tdt, on_device, on_cpu, reads = in_new_process(PRETEND)
+    by_tdt, on_device, on_cpu, reads = map(float, printed_by(PRETEND).split())
     assert on_device == pytest.approx(on_cpu, rel=1e-5)
     assert (by_tdt, reads) == (0, 3)  # By the two functions that check them, and then the loss.
 

@@ -11,9 +11,9 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 from publish.outputs import VARIES, differences
 from publish.pages import ROOT
+from tests.own_process import printed_by
 
 ASK = """
-import sys
 from pathlib import Path
 from publish.runs import executed
 for run in executed([Path("book/one.ipynb"), Path("book/two.ipynb")]).values():
@@ -31,7 +31,11 @@ def test_only_what_is_stale_is_run(tmp_path):
     shutil.copytree(ROOT / "publish", tmp_path / "publish")
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     forks = tmp_path / "publish/kernel_forks.py"
-    forks.write_text(forks.read_text().replace("preload(_SLOW)", "preload(_SLOW[:1])"))
+    forks.write_text(forks.read_text().replace("preload(_SLOW)", "preload(_SLOW[:3])"))
+    # jsonschema spends seconds on this parser, in each of a dozen processes.
+    (tmp_path / "publish/__init__.py").write_text(
+        "import sys; sys.modules['rfc3987_syntax'] = None"
+    )
     (package := tmp_path / "companion").mkdir(), (book := tmp_path / "book").mkdir()
     for name, text in [("__init__.py", ""), ("part.py", "X = 1"), ("data.txt", "old")]:
         (package / name).write_text(text)
@@ -66,3 +70,20 @@ def test_a_changed_output_is_found_unless_its_cell_says_that_it_varies(tags, fou
 
     assert [*differences(notebook("1\n"), notebook("1\n"))] == []
     assert len([*differences(notebook("1\n"), notebook("2\n"))]) == found
+
+
+def test_a_chapter_imports_no_figures_or_checks_that_it_does_not_use():
+    code = """
+import sys
+from companion import viz
+from companion.tutor import check_answer
+assert "attention" in dir(viz) and not hasattr(viz, "nothing")
+assert viz.graphs.grid and check_answer("epsilons-count", 12, 1)
+print(*(name.removeprefix("companion.") for name in sys.modules if name.startswith("companion.")))
+"""
+    imported = set(printed_by(code).split())
+    assert {name for name in imported if name.endswith(("_checks", "_problems"))} == {
+        "tutor.graph_checks"
+    }
+    assert "viz.graphs" in imported
+    assert not imported & {"viz.attention", "viz.play", "rnn", "speech", "transducer"}

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import av
 import numpy as np
 import pytest
@@ -9,6 +6,7 @@ import torch
 
 from companion import data, speech
 from companion.speech import audio
+from tests.own_process import printed_by
 
 
 def tone(rate, seconds=1.0, hertz=440):
@@ -52,7 +50,7 @@ def test_bad_files_are_named(tmp_path):
         speech.read_audio(path)
     soundfile.write(path, np.zeros(audio.MAX_HOURS * 3600 + 1), 1)
     with pytest.raises(ValueError, match="bad.wav lasts over 10 hours"):
-        speech.read_audio(path)
+        speech.read_audio(path, sample_rate=100)
 
 
 def test_without_the_extra_the_clips_work_and_the_error_says_what_to_install():
@@ -61,11 +59,13 @@ import sys
 sys.modules.update(transformers=None, av=None, soxr=None)
 from companion import data, speech
 print(data.clip("cards-001").transcript)
-speech.load_model()
+try:
+    speech.load_model()
+except ImportError as error:
+    print(error)
 """
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert result.stdout.strip() == "TEN OF CLUBS"
-    assert 'pip install ".[speech]"' in result.stderr
+    transcript, error = printed_by(program).split("\n", 1)
+    assert transcript == "TEN OF CLUBS" and 'pip install ".[speech]"' in error
 
 
 def test_a_flac_file_that_does_not_state_its_length(tmp_path, monkeypatch):

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from benchmarks import transducer_search
-from tests.dense.test_devices import CPU, printed_by
+from tests.dense.test_devices import CPU
+from tests.own_process import printed_by
 
 PRETEND = """
 import torch

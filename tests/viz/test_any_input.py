@@ -1,10 +1,7 @@
 """Every plot takes any name, and tensors wherever they are."""
 
 import io
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +10,7 @@ from matplotlib.text import Text
 
 from companion import data, viz
 from companion.rnn import Span, Timeline
+from tests.own_process import printed_by
 
 NAMED = {
     "curves": lambda name: viz.training.curves({name: [1, 2], "b": [2, 1]}, "loss"),
@@ -74,6 +72,4 @@ def test_tensors_may_be_on_a_device_with_no_float64():
         "from tests.viz.test_any_input import assert_same_pictures\n"
         "assert_same_pictures(lambda tensor: tensor.to(DEVICE))"
     )
-    root = Path(__file__).resolve().parents[2]
-    done = subprocess.run([sys.executable, "-c", code], cwd=root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert printed_by(code) == ""
