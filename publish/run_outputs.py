@@ -28,7 +28,7 @@ def _read(app: Sphinx, docname: str, source: list[str]) -> None:
 
 def _write_side_by_side(app: Sphinx, env: Any) -> None:
     """Jupyter Book has no option for it. Reading stays serial, as one extension needs."""
-    app.parallel = CORES
+    app.parallel = CORES + 1  # Sphinx counts its main process, which mostly waits.
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
