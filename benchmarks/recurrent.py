@@ -36,12 +36,9 @@ def _speedups(kind: str, features: int, units: int) -> list[tuple[object, ...]]:
     for forward in forwards[1:]:
         torch.testing.assert_close(forward(), padded())
     times = in_turn(*(lambda f=f: f().square().sum().backward() for f in forwards), rounds=9)
+    name = f"{kind}Cell({features}, {units})"
     return [
-        (
-            f"{kind}Cell({features}, {units})",
-            path,
-            *(f"{theirs / ours:.1f}×" for theirs in times[:2]),
-        )
+        (name, path, *(f"{theirs / ours:.1f}×" for theirs in times[:2]))
         for path, ours in zip(("fast path", "general loop"), times[2:], strict=True)
     ]
 
