@@ -143,6 +143,14 @@ def test_a_pattern_that_may_be_empty_forces_nothing():
     assert len(decoder.decode(saying("b|ab", "-|ab")).matches) == 1
 
 
+@pytest.mark.parametrize("pattern", ["", " *", r"\d*"])
+@pytest.mark.parametrize("words", [None, ["ab", "ba"]])
+def test_a_pattern_left_with_only_the_empty_text_is_refused(pattern, words):
+    lexicon = words and LETTERS.lexicon(words)
+    with pytest.raises(ValueError, match="can write no text that matches"):
+        ctc.Decoder(LETTERS, lexicon, re.compile(pattern))
+
+
 def test_refusals():
     scored = k2.string_map([("a", "a", -1.0)])
     for grammar, options, message in [

@@ -166,8 +166,10 @@ class PatternGrammar:
         self._is_spaced = lexicon is not None or (" " in letters and 2 * unspaced < len(letters))
         text = _anywhere(self._text, self._is_spaced) if self.anywhere else self._text
         spelt = [self._fold(t).encode(errors="surrogateescape") for t in texts]
-        graph = _over(_with_spare_spaces(text), spelt, np.array(table.ids[1:]))
-        if graph.num_states == 0:
+        labels = np.array(table.ids[1:])
+        graph = _over(_with_spare_spaces(text), spelt, labels)
+        # A pattern such as \d* keeps its empty match, which is no text either.
+        if not np.isin(labels_of(graph), labels[[bool(t.strip(" ")) for t in texts]]).any():
             units = "lexicon's words" if lexicon else "model's tokens"
             raise ValueError(
                 f"the {units} can write no text that matches the pattern; write it as it is spoken"
