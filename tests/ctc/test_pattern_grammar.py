@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import companion as k2
-from companion import ctc, data
+from companion import ctc, data, lm
 from companion.ctc.tokens.vocabulary import word_tokens
 from tests.ctc.every_alignment import saying
 from tests.ctc.test_decoder import EXACT, LETTERS, best_by_text
@@ -149,6 +149,18 @@ def test_a_pattern_left_with_only_the_empty_text_is_refused(pattern, words):
     lexicon = words and LETTERS.lexicon(words)
     with pytest.raises(ValueError, match="can write no text that matches"):
         ctc.Decoder(LETTERS, lexicon, re.compile(pattern))
+
+
+def test_pieces_that_can_write_only_spaces_are_refused():
+    pieces = ctc.Vocabulary(["<blk>", "▁", "▁a", "b"], 0)
+    with pytest.raises(ValueError, match="model's tokens can write no text"):
+        ctc.Decoder(pieces, grammar=re.compile(r"\d*"))
+
+
+@pytest.mark.parametrize("pattern, message", [(".*", "lexicon's words"), ("a", "no word writes")])
+def test_an_empty_lexicon_is_blamed_and_not_the_tokens(pattern, message):
+    with pytest.raises(ValueError, match=message):
+        ctc.Decoder(LETTERS, lm.Lexicon([]), re.compile(pattern))
 
 
 def test_refusals():

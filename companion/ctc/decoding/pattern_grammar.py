@@ -160,7 +160,8 @@ class PatternGrammar:
             missing = [
                 c.literal for c in dict.fromkeys(named) if c.literal and not c.holds(letters).any()
             ]
-            problem = f"the pattern has characters that no {'word' if lexicon else 'token'} writes"
+            unit = "token" if lexicon is None else "word"
+            problem = f"the pattern has characters that no {unit} writes"
             refuse_missing(missing, problem, "write it as it is spoken", options)
         unspaced = sum(map(is_unspaced, letters))
         self._is_spaced = lexicon is not None or (" " in letters and 2 * unspaced < len(letters))
@@ -170,7 +171,7 @@ class PatternGrammar:
         graph = _over(_with_spare_spaces(text), spelt, labels)
         # A pattern such as \d* keeps its empty match, which is no text either.
         if not np.isin(labels_of(graph), labels[[bool(t.strip(" ")) for t in texts]]).any():
-            units = "lexicon's words" if lexicon else "model's tokens"
+            units = "model's tokens" if lexicon is None else "lexicon's words"
             raise ValueError(
                 f"the {units} can write no text that matches the pattern; write it as it is spoken"
             )
